@@ -37,14 +37,11 @@ func ServeRelay(ctx context.Context, o Options, in io.Reader, out io.Writer) err
 	ended := make(chan error, 2)
 	go func() {
 		// A daemon that has hung up may have last words, which the other copy ends with.
-		if _, err := io.Copy(conn, in); !errors.Is(err, syscall.EPIPE) {
+		if err := pump(conn, in); !errors.Is(err, syscall.EPIPE) {
 			ended <- err
 		}
 	}()
-	go func() {
-		_, err := io.Copy(out, conn)
-		ended <- err
-	}()
+	go func() { ended <- pump(out, conn) }()
 	select {
 	case err = <-ended:
 	case <-ctx.Done():
@@ -55,6 +52,13 @@ func ServeRelay(ctx context.Context, o Options, in io.Reader, out io.Writer) err
 			return broken(LinkSocket, "the personal daemon failed").quoting(p.said()...)
 		}
 	}
+	return err
+}
+
+// pump copies by reads and writes alone. Given the ends themselves, io.Copy would splice
+// into sshd's pipe, and spin on a core of the login node for as long as that is full.
+func pump(to io.Writer, from io.Reader) error {
+	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, 256<<10))
 	return err
 }
 

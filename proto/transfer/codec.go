@@ -19,6 +19,11 @@ type Carrier interface {
 	GetPart() *pb.FilePart
 }
 
+func fieldsOf(m Carrier) (part, data protoreflect.FieldDescriptor) {
+	part = m.ProtoReflect().Descriptor().Fields().ByName("part")
+	return part, part.Message().Fields().ByName("data")
+}
+
 // An Inbox is the one buffer into which a stream's parts are received. A new one for each
 // part would cost more, in garbage collection, than the checksum does.
 type Inbox struct{ wire []byte }
@@ -32,8 +37,8 @@ type delivery struct {
 	inbox *Inbox
 }
 
-// Codec is gRPC's own for protobuf, except that it honours an Inbox, and decodes no
-// message that vet refuses.
+// Codec is gRPC's own for protobuf, except that it honours an Inbox and an Outbox,
+// and decodes no message that vet refuses.
 func Codec(vet func(wire []byte) error) encoding.CodecV2 {
 	return codec{encoding.GetCodecV2(grpcproto.Name), vet}
 }
@@ -44,6 +49,13 @@ func Unvetted([]byte) error { return nil }
 type codec struct {
 	encoding.CodecV2
 	vet func([]byte) error
+}
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if p, ok := v.(*parcel); ok {
+		return p.marshal()
+	}
+	return c.CodecV2.Marshal(v)
 }
 
 func (c codec) Unmarshal(frames mem.BufferSlice, v any) error {
@@ -69,13 +81,13 @@ func (c codec) Unmarshal(frames mem.BufferSlice, v any) error {
 
 // unmarshalInPlace is proto.Unmarshal, but leaves the part's data where it is.
 func unmarshalInPlace(wire []byte, m Carrier) error {
-	field := m.ProtoReflect().Descriptor().Fields().ByName("part")
-	part, rest := cut(wire, field)
+	partField, dataField := fieldsOf(m)
+	part, rest := cut(wire, partField)
 	if err := proto.Unmarshal(rest, m); err != nil || part == nil {
 		return err
 	}
-	data, rest := cut(part, field.Message().Fields().ByName("data"))
-	err := proto.UnmarshalOptions{Merge: true}.Unmarshal(rest, m.ProtoReflect().Mutable(field).Message().Interface())
+	data, rest := cut(part, dataField)
+	err := proto.UnmarshalOptions{Merge: true}.Unmarshal(rest, m.ProtoReflect().Mutable(partField).Message().Interface())
 	if data != nil {
 		m.GetPart().Data = data
 	}

@@ -2,6 +2,8 @@ package transfer
 
 import (
 	"bytes"
+	"crypto/rand"
+	"errors"
 	"slices"
 	"testing"
 
@@ -49,6 +51,48 @@ func FuzzInboxAgreesWithProtobuf(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnOutboxSendsWhatProtobufReads(t *testing.T) {
+	var outbox Outbox
+	messages := []*pb.DownloadFilesResponse{{}, {Skipped: 2}}
+	for _, size := range []int{0, 1, 127, 128, 1 << 14, PartSize} {
+		data := outbox.Room(size)
+		_, _ = rand.Read(data)
+		messages = append(messages, &pb.DownloadFilesResponse{Source: "live", Part: &pb.FilePart{Header: &pb.FileHeader{Name: []byte("a")}, Data: data, Sha256: "sum"}})
+	}
+	for _, m := range messages {
+		want, size := proto.CloneOf(m), len(m.GetPart().GetData())
+		frames, err := Codec(Unvetted).Marshal(outbox.For(m))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var plain, inPlace pb.DownloadFilesResponse
+		err = errors.Join(proto.Unmarshal(frames.Materialize(), &plain), Codec(Unvetted).Unmarshal(frames, new(Inbox).For(&inPlace)))
+		if err != nil || !proto.Equal(&plain, want) || !proto.Equal(&inPlace, want) {
+			t.Errorf("a message with %d bytes of data arrived changed: %v", size, err)
+		}
+	}
+}
+
+func TestAnOutboxReusesABufferOnlyOnceItIsSent(t *testing.T) {
+	var outbox Outbox
+	// A sync.Pool may drop what it is given, and under the race detector often does.
+	for range 100 {
+		data := outbox.Room(PartSize)
+		frames, err := Codec(Unvetted).Marshal(outbox.For(&pb.DownloadFilesResponse{Part: &pb.FilePart{Data: data}}))
+		if err != nil || &outbox.Room(PartSize)[0] == &data[0] {
+			t.Fatalf("a buffer that is on its way was given out again: %v", err)
+		}
+		frames.Free()
+		if small := outbox.Room(2000); cap(small) != 2000 {
+			t.Fatalf("a small part holds %d bytes", cap(small))
+		}
+		if &outbox.Room(PartSize)[0] == &data[0] {
+			return
+		}
+	}
+	t.Error("no buffer ever came back")
 }
 
 func TestInboxReusesItsBuffer(t *testing.T) {

@@ -39,26 +39,34 @@ func WritePart(w io.Writer, part *pb.FilePart) error {
 // after the last. A part's data is good until the next call. The writer may be hostile.
 func PartsOf(r io.Reader) func() (*pb.FilePart, error) {
 	var buf []byte
-	return func() (*pb.FilePart, error) {
-		var lengths struct{ Head, Data uint32 }
-		if err := binary.Read(r, binary.BigEndian, &lengths); err != nil {
-			return nil, err
-		}
-		if lengths.Head > maxPartHead || lengths.Data > maxPartData {
-			return nil, errPartSize
-		}
-		size := int(lengths.Head + lengths.Data)
-		buf = slices.Grow(buf[:0], size)[:size]
+	room := func(length int) []byte {
+		buf = slices.Grow(buf[:0], length)[:length]
+		return buf
+	}
+	return func() (*pb.FilePart, error) { return readPart(r, room) }
+}
+
+// readPart reads a part's data into a buffer that room gives.
+func readPart(r io.Reader, room func(length int) []byte) (*pb.FilePart, error) {
+	var lengths struct{ Head, Data uint32 }
+	if err := binary.Read(r, binary.BigEndian, &lengths); err != nil {
+		return nil, err
+	}
+	if lengths.Head > maxPartHead || lengths.Data > maxPartData {
+		return nil, errPartSize
+	}
+	head, data := make([]byte, lengths.Head), room(int(lengths.Data))
+	for _, buf := range [][]byte{head, data} {
 		if _, err := io.ReadFull(r, buf); errors.Is(err, io.EOF) {
 			return nil, io.ErrUnexpectedEOF
 		} else if err != nil {
 			return nil, err
 		}
-		var part pb.FilePart
-		err := proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(buf[:lengths.Head], &part)
-		part.Data = buf[lengths.Head:]
-		return &part, err
 	}
+	var part pb.FilePart
+	err := proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(head, &part)
+	part.Data = data
+	return &part, err
 }
 
 // A PartSource gives parts until io.EOF, and is a runner's input. It works only through
@@ -81,19 +89,23 @@ func (next PartSource) WriteTo(w io.Writer) (int64, error) {
 }
 
 // A PartSink takes parts, and is a runner's output. It too works only through io.Copy.
-type PartSink func(*pb.FilePart) error
+type PartSink struct {
+	// Room gives the buffer for a part's data, which Take may then keep.
+	Room func(length int) []byte
+	Take func(*pb.FilePart) error
+}
 
 func (PartSink) Write([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 // ReadFrom reads every part. It does not count them.
-func (emit PartSink) ReadFrom(r io.Reader) (int64, error) {
-	for next := PartsOf(r); ; {
-		part, err := next()
+func (s PartSink) ReadFrom(r io.Reader) (int64, error) {
+	for {
+		part, err := readPart(r, s.Room)
 		if errors.Is(err, io.ErrUnexpectedEOF) {
 			return 0, nil // the runner has died, and its status will say how
 		}
 		if err == nil {
-			err = emit(part)
+			err = s.Take(part)
 		}
 		if err != nil {
 			return 0, unlessEOF(err)

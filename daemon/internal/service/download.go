@@ -29,12 +29,14 @@ func (s *Service) DownloadFiles(req *pb.DownloadFilesRequest, stream pb.SluiceSe
 	}
 	defer end()
 	var gone fileTally
-	sent, err := files.DownloadTask.Stream(ctx, s.Runner, call.From(ctx).Caller.Identity, download, nil, files.PartSink(func(part *pb.FilePart) error {
+	var outbox transfer.Outbox
+	parts := files.PartSink{Room: outbox.Room, Take: func(part *pb.FilePart) error {
 		if !req.GetListOnly() && !gone.note(part) {
 			return errors.New("a runner sent too many files")
 		}
-		return stream.Send(&pb.DownloadFilesResponse{Part: part})
-	}))
+		return stream.SendMsg(outbox.For(&pb.DownloadFilesResponse{Part: part}))
+	}}
+	sent, err := files.DownloadTask.Stream(ctx, s.Runner, call.From(ctx).Caller.Identity, download, nil, parts)
 	auditTransfer(ctx, "sent", download.Policy.Abs(download.Path), gone)
 	if err != nil {
 		return err

@@ -160,7 +160,7 @@ func (t *target) receive(first *pb.FilePart, next func() (*pb.FilePart, error), 
 	case !ok:
 		t.skipped++
 		if !header.GetUnchanged() {
-			_, err = transfer.Receive(first, next, m)
+			_, err = transfer.Receive(first, next, m, transfer.ByCRC32C())
 		}
 		return err
 	case header.GetUnchanged():
@@ -192,7 +192,7 @@ func (t *target) write(name string, first *pb.FilePart, next func() (*pb.FilePar
 	if err != nil {
 		return "", err
 	}
-	sum, err = transfer.Receive(first, next, io.MultiWriter(f, m))
+	sum, err = transfer.Receive(first, next, io.MultiWriter(f, m), transfer.ByCRC32C())
 	if err = cmp.Or(err, f.Close()); err == nil {
 		err = t.root.MkdirAll(path.Dir(name), 0o777)
 	}

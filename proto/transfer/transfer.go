@@ -48,11 +48,11 @@ func CheckName(name string) error {
 }
 
 // Send gives emit the parts of a file whose content r holds, and returns its
-// checksum. A file that grows meanwhile is sent up to the size in its header.
+// SHA-256. A file that grows meanwhile is sent up to the size in its header.
 // A part is good only until emit returns.
 func Send(header *pb.FileHeader, r io.Reader, emit func(*pb.FilePart) error) (string, error) {
 	left := int64(header.GetSizeBytes())
-	buf, hash := make([]byte, min(left, PartSize)), sha256.New()
+	buf, hash, crc := make([]byte, min(left, PartSize)), sha256.New(), newCRC()
 	for part := (&pb.FilePart{Header: header}); ; part = new(pb.FilePart) {
 		part.Data = buf[:min(left, PartSize)]
 		if _, err := io.ReadFull(r, part.GetData()); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -60,9 +60,10 @@ func Send(header *pb.FileHeader, r io.Reader, emit func(*pb.FilePart) error) (st
 		} else if err != nil {
 			return "", err
 		}
+		crc.Write(part.GetData())
 		hash.Write(part.GetData())
 		if left -= int64(len(part.GetData())); left == 0 {
-			part.Sha256 = hex.EncodeToString(hash.Sum(nil))
+			part.Sha256, part.Crc32C = hex.EncodeToString(hash.Sum(nil)), crc.Sum32()
 			return part.GetSha256(), emit(part)
 		}
 		if err := emit(part); err != nil {
@@ -72,22 +73,22 @@ func Send(header *pb.FileHeader, r io.Reader, emit func(*pb.FilePart) error) (st
 }
 
 // Receive writes to w the file that first begins, taking further parts from next,
-// and returns its checksum. It never writes more than the header declares, and
-// fails unless the file arrives whole.
-func Receive(first *pb.FilePart, next func() (*pb.FilePart, error), w io.Writer) (string, error) {
-	left, hash := int64(first.GetHeader().GetSizeBytes()), sha256.New()
+// and returns the SHA-256 in its last part. It never writes more than the header declares,
+// and fails unless the file arrives whole and passes the check.
+func Receive(first *pb.FilePart, next func() (*pb.FilePart, error), w io.Writer, check Check) (string, error) {
+	left := int64(first.GetHeader().GetSizeBytes())
 	for part := first; ; {
 		if left -= int64(len(part.GetData())); left < 0 {
 			return "", fmt.Errorf("%w: it is longer than declared", ErrChecksum)
 		}
 		for piece := range slices.Chunk(part.GetData(), writeSize) {
-			hash.Write(piece)
+			check.hash.Write(piece)
 			if _, err := w.Write(piece); err != nil {
 				return "", err
 			}
 		}
 		if sum := part.GetSha256(); sum != "" {
-			if left != 0 || sum != hex.EncodeToString(hash.Sum(nil)) {
+			if left != 0 || !check.passes(part) {
 				return "", ErrChecksum
 			}
 			return sum, nil
@@ -108,11 +109,4 @@ func Widen(conn net.Conn) net.Conn {
 		_ = socket.SetWriteBuffer(PartSize)
 	}
 	return conn
-}
-
-// Sum returns the checksum of what r holds.
-func Sum(r io.Reader) (string, error) {
-	hash := sha256.New()
-	_, err := io.Copy(hash, r)
-	return hex.EncodeToString(hash.Sum(nil)), err
 }

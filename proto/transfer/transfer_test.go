@@ -25,23 +25,34 @@ func partsOf(t *testing.T, content []byte) []*pb.FilePart {
 	return parts
 }
 
-func receive(parts []*pb.FilePart) ([]byte, error) {
+var checks = map[string]func() Check{"SHA-256": BySHA256, "CRC-32C": ByCRC32C}
+
+func receive(parts []*pb.FilePart, check Check) ([]byte, error) {
 	var got bytes.Buffer
 	_, err := Receive(parts[0], func() (*pb.FilePart, error) {
 		if parts = parts[1:]; len(parts) == 0 {
 			return nil, io.EOF
 		}
 		return parts[0], nil
-	}, &got)
+	}, &got, check)
 	return got.Bytes(), err
 }
 
 func TestFilesOfEverySizeArrive(t *testing.T) {
 	for _, size := range []int{0, 1, PartSize - 1, PartSize, PartSize + 1, 3 * PartSize} {
 		content := bytes.Repeat([]byte("0123456"), size)[:size]
-		if got, err := receive(partsOf(t, content)); err != nil || !bytes.Equal(got, content) {
-			t.Errorf("%d bytes: got %d, %v", size, len(got), err)
+		for by, check := range checks {
+			if got, err := receive(partsOf(t, content), check()); err != nil || !bytes.Equal(got, content) {
+				t.Errorf("%d bytes by %s: got %d, %v", size, by, len(got), err)
+			}
 		}
+	}
+}
+
+// A client in another language must get the same: this is the check value of RFC 3720's CRC.
+func TestTheCRCIsCastagnolis(t *testing.T) {
+	if got := partsOf(t, []byte("123456789"))[0].GetCrc32C(); got != 0xe3069283 {
+		t.Errorf("got %x", got)
 	}
 }
 
@@ -52,14 +63,17 @@ func TestADamagedFileIsRefused(t *testing.T) {
 		want   error
 	}{
 		"flipped": {func(p parts) parts { p[1].Data[0]++; return p }, ErrChecksum},
+		"swapped": {func(p parts) parts { p[0].Data, p[1].Data = p[1].GetData(), p[0].GetData(); return p }, ErrChecksum},
 		"cut":     {func(p parts) parts { return p[:1] }, ErrCut},
 		"short":   {func(p parts) parts { p[0].Header.SizeBytes++; return p }, ErrChecksum},
 		"long":    {func(p parts) parts { p[0].Header.SizeBytes = 10; return p }, ErrChecksum},
 	} {
-		damaged := tc.damage(partsOf(t, make([]byte, 2*PartSize)))
-		got, err := receive(damaged)
-		if !errors.Is(err, tc.want) || float64(len(got)) > damaged[0].GetHeader().GetSizeBytes() {
-			t.Errorf("%s: wrote %d bytes, and gave %v", name, len(got), err)
+		for by, check := range checks {
+			damaged := tc.damage(partsOf(t, bytes.Repeat([]byte("0123456"), PartSize)[:2*PartSize]))
+			got, err := receive(damaged, check())
+			if !errors.Is(err, tc.want) || float64(len(got)) > damaged[0].GetHeader().GetSizeBytes() {
+				t.Errorf("%s, by %s: wrote %d bytes, and gave %v", name, by, len(got), err)
+			}
 		}
 	}
 }

@@ -33,6 +33,8 @@ func BenchmarkTransfer(b *testing.B) {
 	reportRatio("upload 1 GiB over SSH", up[0], "scp", up[1], 1.5)
 	down := medians(rounds, get, download(command(b, me, "scp", remote, "copy")))
 	reportRatio("download 1 GiB over SSH", down[0], "scp", down[1], 1.5)
+	relayed := medians(size(5, 1), download(sluice("get", "--via", "relay", "big", "copy")), download(command(b, me, "scp", remote, "copy")))
+	reportRatio("the same, by relay", relayed[0], "scp", relayed[1], 0)
 	peak := peakMiB(b, d.PID())
 	report(row{work: "daemon's peak memory over those transfers", sluice: fmt.Sprintf("%.0f MiB", peak), goal: "≤ 100 MiB", met: peak <= 100})
 

@@ -23,7 +23,7 @@ var errPartSize = errors.New("a part of a file is larger than any may be")
 // WritePart writes a part to the socket between the daemon and a runner.
 func WritePart(w io.Writer, part *pb.FilePart) error {
 	const lengths = 8
-	head, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, lengths), &pb.FilePart{Header: part.GetHeader(), Sha256: part.GetSha256()})
+	head, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, lengths), &pb.FilePart{Header: part.GetHeader(), Sha256: part.GetSha256(), Crc32C: part.GetCrc32C()})
 	if err != nil {
 		return err
 	}

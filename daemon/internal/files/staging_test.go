@@ -70,6 +70,9 @@ func TestARefusedUploadLeavesNothing(t *testing.T) {
 		"cut between files": {map[string]string{"a": ""}, func(r *UploadRequest, _ *bytes.Buffer) { r.Files = 2 }, "cut off"},
 		"cut in a file":     {map[string]string{"a": hundred}, func(_ *UploadRequest, b *bytes.Buffer) { b.Truncate(b.Len() - 1) }, "cut off"},
 		"damaged":           {map[string]string{"a": hundred}, func(_ *UploadRequest, b *bytes.Buffer) { b.Bytes()[b.Len()-1]++ }, "checksum"},
+		"another file's SHA-256": {map[string]string{"a": "x"}, func(_ *UploadRequest, b *bytes.Buffer) {
+			copy(b.Bytes(), strings.Replace(b.String(), sum("x"), sum("y"), 1))
+		}, "checksum"},
 	} {
 		s := newStaging(t)
 		must(t, stage(t, s, "first", map[string]string{"a": hundred}))

@@ -136,7 +136,7 @@ func receiveFile(root *os.Root, name string, first *pb.FilePart, next func() (*p
 	if err != nil {
 		return "", err
 	}
-	sum, err = transfer.Receive(first, next, f)
+	sum, err = transfer.Receive(first, next, f, transfer.BySHA256())
 	// NFS reports a full disk on close.
 	return sum, cmp.Or(err, f.Close())
 }

@@ -1073,12 +1073,14 @@ func (x *FileHeader) GetUnchanged() bool {
 	return false
 }
 
-// A file travels as parts: the first has its header, the last its checksum.
+// A file travels as parts: the first has its header, the last its checksums.
 type FilePart struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *FileHeader            `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
-	Sha256        string                 `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Header *FileHeader            `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Data   []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Sha256 string                 `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// The whole file's CRC-32C, by which a download can be verified at less cost. An upload's is ignored.
+	Crc32C        uint32 `protobuf:"varint,4,opt,name=crc32c,proto3" json:"crc32c,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1132,6 +1134,13 @@ func (x *FilePart) GetSha256() string {
 		return x.Sha256
 	}
 	return ""
+}
+
+func (x *FilePart) GetCrc32C() uint32 {
+	if x != nil {
+		return x.Crc32C
+	}
+	return 0
 }
 
 // A file that the receiver has already.
@@ -1601,7 +1610,7 @@ type DownloadResult struct {
 	// Of those, the files that were there already.
 	Unchanged uint32   `protobuf:"varint,3,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
 	SizeBytes *float64 `protobuf:"fixed64,4,opt,name=size_bytes,json=sizeBytes,proto3,oneof" json:"size_bytes,omitempty"`
-	// Of the file, if there was one only.
+	// Of the file as it was sent, if there was one only.
 	Sha256        string     `protobuf:"bytes,5,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	Skipped       uint32     `protobuf:"varint,6,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	Untrusted     *LocalPath `protobuf:"bytes,7,opt,name=untrusted,proto3" json:"untrusted,omitempty"`
@@ -1886,12 +1895,13 @@ const file_sluice_v1_file_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x03 \x01(\bR\n" +
 	"executable\x12\x1c\n" +
-	"\tunchanged\x18\x04 \x01(\bR\tunchanged\"\x9f\x01\n" +
+	"\tunchanged\x18\x04 \x01(\bR\tunchanged\"\xb7\x01\n" +
 	"\bFilePart\x12-\n" +
 	"\x06header\x18\x01 \x01(\v2\x15.sluice.v1.FileHeaderR\x06header\x12\x1e\n" +
 	"\x04data\x18\x02 \x01(\fB\n" +
 	"\xc2\xf3\x18\x06\x18\x80\x80@P\x01R\x04data\x12D\n" +
-	"\x06sha256\x18\x03 \x01(\tB,\xc2\xf3\x18(\"\f[0-9a-f]{64}*\x18a SHA-256 in hexadecimalR\x06sha256\"m\n" +
+	"\x06sha256\x18\x03 \x01(\tB,\xc2\xf3\x18(\"\f[0-9a-f]{64}*\x18a SHA-256 in hexadecimalR\x06sha256\x12\x16\n" +
+	"\x06crc32c\x18\x04 \x01(\rR\x06crc32c\"m\n" +
 	"\bHeldFile\x12\x1b\n" +
 	"\x04name\x18\x01 \x01(\fB\a\xc2\xf3\x18\x03\x18\x80\bR\x04name\x12D\n" +
 	"\x06sha256\x18\x02 \x01(\tB,\xc2\xf3\x18(\"\f[0-9a-f]{64}*\x18a SHA-256 in hexadecimalR\x06sha256\"\x96\x02\n" +

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"runtime"
 	"slices"
 	"testing"
+	"weak"
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
@@ -54,7 +56,7 @@ func FuzzInboxAgreesWithProtobuf(f *testing.F) {
 }
 
 func TestAnOutboxSendsWhatProtobufReads(t *testing.T) {
-	var outbox Outbox
+	outbox := NewOutbox()
 	messages := []*pb.DownloadFilesResponse{{}, {Skipped: 2}}
 	for _, size := range []int{0, 1, 127, 128, 1 << 14, PartSize} {
 		data := outbox.Room(size)
@@ -76,23 +78,34 @@ func TestAnOutboxSendsWhatProtobufReads(t *testing.T) {
 }
 
 func TestAnOutboxReusesABufferOnlyOnceItIsSent(t *testing.T) {
-	var outbox Outbox
-	// A sync.Pool may drop what it is given, and under the race detector often does.
-	for range 100 {
-		data := outbox.Room(PartSize)
-		frames, err := Codec(Unvetted).Marshal(outbox.For(&pb.DownloadFilesResponse{Part: &pb.FilePart{Data: data}}))
-		if err != nil || &outbox.Room(PartSize)[0] == &data[0] {
-			t.Fatalf("a buffer that is on its way was given out again: %v", err)
-		}
-		frames.Free()
-		if small := outbox.Room(2000); cap(small) != 2000 {
-			t.Fatalf("a small part holds %d bytes", cap(small))
-		}
-		if &outbox.Room(PartSize)[0] == &data[0] {
-			return
-		}
+	outbox := NewOutbox()
+	data := outbox.Room(PartSize)
+	frames, err := Codec(Unvetted).Marshal(outbox.For(&pb.DownloadFilesResponse{Part: &pb.FilePart{Data: data}}))
+	if err != nil || &outbox.Room(PartSize)[0] == &data[0] {
+		t.Fatalf("a buffer that is on its way was given out again: %v", err)
 	}
-	t.Error("no buffer ever came back")
+	frames.Free()
+	if small := outbox.Room(2000); cap(small) != 2000 {
+		t.Errorf("a small part holds %d bytes", cap(small))
+	}
+	if &outbox.Room(PartSize)[0] != &data[0] {
+		t.Error("the buffer did not come back")
+	}
+}
+
+// What outlives a collection counts as in use, and the heap would grow with every download.
+func TestAnEndedStreamsBuffersGoAtTheNextCollection(t *testing.T) {
+	outbox := NewOutbox()
+	data := outbox.Room(PartSize)
+	buffer := weak.Make(&data[0])
+	frames, err := Codec(Unvetted).Marshal(outbox.For(&pb.DownloadFilesResponse{Part: &pb.FilePart{Data: data}}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	frames.Free()
+	if runtime.GC(); buffer.Value() != nil {
+		t.Error("the buffer is still held")
+	}
 }
 
 func TestInboxReusesItsBuffer(t *testing.T) {

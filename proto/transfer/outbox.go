@@ -1,8 +1,6 @@
 package transfer
 
 import (
-	"sync"
-
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -11,6 +9,9 @@ import (
 // An Outbox has the buffers from which one stream's parts are sent. gRPC reads the data
 // where it lies and then gives the buffer back, which saves clearing and filling another.
 type Outbox struct{ spare spareParts }
+
+// NewOutbox keeps as many buffers as can be in use: one being sent, one queued and one being filled.
+func NewOutbox() *Outbox { return &Outbox{make(spareParts, 3)} }
 
 // Room returns a buffer for a part's data, to be filled whole.
 func (out *Outbox) Room(length int) []byte { return *out.spare.Get(length) }
@@ -38,23 +39,29 @@ func (p *parcel) marshal() (mem.BufferSlice, error) {
 	wire = protowire.AppendVarint(wire, uint64(protowire.SizeTag(dataField.Number())+protowire.SizeBytes(len(data))))
 	wire = protowire.AppendTag(wire, dataField.Number(), protowire.BytesType)
 	wire = protowire.AppendVarint(wire, uint64(len(data)))
-	return mem.BufferSlice{mem.SliceBuffer(wire), mem.NewBuffer(&data, &p.outbox.spare)}, err
+	return mem.BufferSlice{mem.SliceBuffer(wire), mem.NewBuffer(&data, p.outbox.spare)}, err
 }
 
-// spareParts is a mem.BufferPool that keeps only full parts, so that a queue of small files holds no large buffer.
-type spareParts struct{ pool sync.Pool }
+// spareParts is a mem.BufferPool that keeps only full parts, so that a queue of small files
+// holds no large buffer. A sync.Pool would keep them alive after the stream.
+type spareParts chan *[]byte
 
-func (s *spareParts) Get(length int) *[]byte {
+func (s spareParts) Get(length int) *[]byte {
 	if length == PartSize {
-		if buf, ok := s.pool.Get().(*[]byte); ok {
+		select {
+		case buf := <-s:
 			return buf
+		default:
 		}
 	}
 	return new(make([]byte, length))
 }
 
-func (s *spareParts) Put(buf *[]byte) {
+func (s spareParts) Put(buf *[]byte) {
 	if len(*buf) == PartSize {
-		s.pool.Put(buf)
+		select {
+		case s <- buf:
+		default:
+		}
 	}
 }

@@ -264,7 +264,7 @@ func TestADownloadKeepsTheExecutableBitAndCountsAPipe(t *testing.T) {
 	sent, err := Send(DownloadRequest{Policy: p, Path: "d"}, nil, &stream)
 	must(t, err)
 	var got []bool
-	_, err = PartSink{Room: new(transfer.Outbox).Room, Take: func(part *pb.FilePart) error {
+	_, err = PartSink{Room: transfer.NewOutbox().Room, Take: func(part *pb.FilePart) error {
 		got = append(got, part.GetHeader().GetExecutable())
 		return nil
 	}}.ReadFrom(&stream)
@@ -284,7 +284,7 @@ func TestAFailureAtEitherEndOfThePipeIsNoEndOfTheParts(t *testing.T) {
 	if _, err := PartSource(func() (*pb.FilePart, error) { return nil, cut }).WriteTo(io.Discard); !errors.Is(err, cut) {
 		t.Errorf("a source: %v", err)
 	}
-	if _, err := (PartSink{Room: new(transfer.Outbox).Room, Take: func(*pb.FilePart) error { return cut }}).ReadFrom(&copied); !errors.Is(err, cut) {
+	if _, err := (PartSink{Room: transfer.NewOutbox().Room, Take: func(*pb.FilePart) error { return cut }}).ReadFrom(&copied); !errors.Is(err, cut) {
 		t.Errorf("a sink: %v", err)
 	}
 }

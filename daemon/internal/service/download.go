@@ -29,7 +29,7 @@ func (s *Service) DownloadFiles(req *pb.DownloadFilesRequest, stream pb.SluiceSe
 	}
 	defer end()
 	var gone fileTally
-	var outbox transfer.Outbox
+	outbox := transfer.NewOutbox()
 	parts := files.PartSink{Room: outbox.Room, Take: func(part *pb.FilePart) error {
 		if !req.GetListOnly() && !gone.note(part) {
 			return errors.New("a runner sent too many files")

@@ -148,7 +148,13 @@ func (u *User) Try(name string, args ...string) Result {
 // Run runs a command as the user, which must succeed, and returns its trimmed output.
 func (u *User) Run(t T, name string, args ...string) string {
 	t.Helper()
-	return u.Try(name, args...).OK(t)
+	var result Result
+	// Slurm refuses to change a job for a moment while accounting takes it in.
+	poll(func() bool {
+		result = u.Try(name, args...)
+		return name != "scontrol" || !strings.Contains(result.Stderr, "the DB index is being set")
+	})
+	return result.OK(t)
 }
 
 // Sh runs a script in a login shell, as the user would at a terminal, and returns its trimmed output.

@@ -89,9 +89,9 @@ func BenchmarkThroughput(b *testing.B) {
 	baseline, _ := perSecond(b, loops)
 	d := harness.StartDaemon(b, cacheOn)
 	calls := warmCalls(b, d, users)
-	daemon, clients := processorTime(b, d.PID()), processorTime(b, os.Getpid())
+	daemon, clients := harness.ProcessorTime(b, d.PID()), harness.ProcessorTime(b, os.Getpid())
 	sluice, count := perSecond(b, calls)
-	daemon, clients = processorTime(b, d.PID())-daemon, processorTime(b, os.Getpid())-clients
+	daemon, clients = harness.ProcessorTime(b, d.PID())-daemon, harness.ProcessorTime(b, os.Getpid())-clients
 	report(row{
 		work: "cached gRPC calls a second, 200 users", sluice: fmt.Sprintf("%.0f", sluice),
 		baseline: fmt.Sprintf("four squeue loops: %.0f", baseline),

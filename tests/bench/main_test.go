@@ -136,18 +136,6 @@ func percentile(times []time.Duration, p int) time.Duration {
 
 func millis(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
 
-// processorTime is what a running process has used so far, in user and kernel mode.
-func processorTime(b *testing.B, pid int) time.Duration {
-	b.Helper()
-	const userField, tick = 11, 10 * time.Millisecond
-	_, rest, _ := strings.Cut(harness.ReadFile(b, fmt.Sprintf("/proc/%d/stat", pid)), ") ")
-	var user, kernel int64
-	if _, err := fmt.Sscan(strings.Join(strings.Fields(rest)[userField:], " "), &user, &kernel); err != nil {
-		b.Fatalf("reading the time of process %d: %v", pid, err)
-	}
-	return time.Duration(user+kernel) * tick
-}
-
 // peakMiB is the most memory that a running process has had resident.
 func peakMiB(b *testing.B, pid int) float64 {
 	b.Helper()

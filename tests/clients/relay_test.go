@@ -2,21 +2,13 @@ package clients
 
 import (
 	"bufio"
-	"fmt"
 	"net"
 	"os"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/sluice-hpc/sluice/tests/harness"
 )
-
-// processorTime is what a process has taken, in the user's mode and in the kernel's.
-func processorTime(t *testing.T, pid int) string {
-	t.Helper()
-	return strings.Join(strings.Fields(harness.ReadFile(t, fmt.Sprintf("/proc/%d/stat", pid)))[13:15], " ")
-}
 
 func TestARelayRestsWhileItsLinkIsFull(t *testing.T) {
 	t.Parallel()
@@ -34,12 +26,11 @@ func TestARelayRestsWhileItsLinkIsFull(t *testing.T) {
 	must(os.Chown(socket, u.UID, u.GID))
 
 	relay := u.Command("sluice", "relay", "--socket", socket)
-	in, err := relay.StdinPipe()
+	_, err = relay.StdinPipe() // It stays open: the relay ends with its input.
 	must(err)
 	out, err := relay.StdoutPipe()
 	must(err)
-	must(relay.Start())
-	defer func() { in.Close(); out.Close(); _ = relay.Wait() }()
+	background(t, relay)
 	go func() {
 		if conn, err := talker.Accept(); err == nil {
 			_, _ = conn.Write(make([]byte, 16<<20)) // It ends with the relay.
@@ -51,8 +42,8 @@ func TestARelayRestsWhileItsLinkIsFull(t *testing.T) {
 	must(err)
 
 	harness.Eventually(t, "the relay to take no processor time", func() bool {
-		before := processorTime(t, relay.Process.Pid)
+		before := harness.ProcessorTime(t, relay.Process.Pid)
 		time.Sleep(500 * time.Millisecond)
-		return processorTime(t, relay.Process.Pid) == before
+		return harness.ProcessorTime(t, relay.Process.Pid) == before
 	})
 }

@@ -131,6 +131,18 @@ func ReadFile(t T, path string) string {
 	return string(text)
 }
 
+// ProcessorTime is what a running process has used so far, in user and kernel mode.
+func ProcessorTime(t T, pid int) time.Duration {
+	t.Helper()
+	const userField, tick = 11, 10 * time.Millisecond
+	_, rest, _ := strings.Cut(ReadFile(t, fmt.Sprintf("/proc/%d/stat", pid)), ") ")
+	var user, kernel int64
+	if _, err := fmt.Sscan(strings.Join(strings.Fields(rest)[userField:], " "), &user, &kernel); err != nil {
+		t.Fatalf("reading the time of process %d: %v", pid, err)
+	}
+	return time.Duration(user+kernel) * tick
+}
+
 func must(t T, err error) {
 	t.Helper()
 	if err != nil {

@@ -209,6 +209,7 @@ function slurm_job_submit(job, partitions, uid)
   if job.name == "doubled" then job.time_limit = job.time_limit * 2 end
   if job.name == "unpinned" then job.max_nodes = 2 end
   if job.name == "memory" then job.min_mem_per_node = 9000 end
+  if job.name == "by-cpu" then job.min_mem_per_cpu = 500 end
   if job.name == "per-gpu" then job.cpus_per_tres = string.gsub(job.cpus_per_tres, "2$", "8") end
   return slurm.SUCCESS
 end
@@ -217,6 +218,7 @@ function slurm_job_modify(job, record, partitions, uid) return slurm.SUCCESS end
 	for header, want := range map[string]size{
 		"-J exclusive": {1, 16, 8000, 0, 60}, "-J doubled": {1, 1, 500, 0, 120}, "-J unpinned --ntasks-per-node=2": {2, 4, 2000, 0, 60},
 		"-J memory --mem=100": {1, 1, 9000, 0, 60}, "-J per-gpu -p gpu -G1 --cpus-per-gpu=2": {1, 8, 4000, 1, 60},
+		"-J memory -p gpu -G1 --mem-per-gpu=2000": {1, 1, 9000, 1, 60}, "-J by-cpu -p gpu -G1 -c8 --mem-per-gpu=100": {1, 8, 4000, 1, 60},
 	} {
 		plan := r.plan(t, "#SBATCH "+header)
 		done, err := r.ConfirmPlan(t.Context(), &pb.ConfirmPlanRequest{ConfirmToken: plan.GetConfirmToken(), Summary: plan.GetSummary()})

@@ -13,14 +13,14 @@ import (
 
 // addPartitions gives the cluster each kind of partition that changes what a
 // job is allocated.
-func addPartitions(t *testing.T) {
+func addPartitions(t *testing.T, more ...string) {
 	const threaded = " Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 CPUs=16 RealMemory=24000 Features=ht"
 	harness.Install(t, "/etc/slurm/gres.conf", "NodeName=gpu1 Name=gpu Type=a100 File=/dev/tty[1-2]\nNodeName=v[1-2] Name=gpu Type=v100 File=/dev/tty[1-4]\n", 0o644)
-	harness.SlurmConf(t,
+	harness.SlurmConf(t, append([]string{
 		"SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1,sched_min_interval=100000",
-		"NodeName=ht1 NodeAddr=127.0.0.1 Port=7011"+threaded,
-		"NodeName=ht2 NodeAddr=127.0.0.1 Port=7012"+threaded,
-		"NodeName=ht3 NodeAddr=127.0.0.1 Port=7013"+threaded,
+		"NodeName=ht1 NodeAddr=127.0.0.1 Port=7011" + threaded,
+		"NodeName=ht2 NodeAddr=127.0.0.1 Port=7012" + threaded,
+		"NodeName=ht3 NodeAddr=127.0.0.1 Port=7013" + threaded,
 		"NodeName=v1 NodeAddr=127.0.0.1 Port=7014 Sockets=2 CoresPerSocket=12 CPUs=24 RealMemory=96000 Gres=gpu:v100:4",
 		"NodeName=v2 NodeAddr=127.0.0.1 Port=7015 Sockets=2 CoresPerSocket=12 CPUs=24 RealMemory=96000 Gres=gpu:v100:4",
 		"PartitionName=threads Nodes=ht[1-3] DefaultTime=30 MaxTime=2-0",
@@ -29,7 +29,7 @@ func addPartitions(t *testing.T) {
 		"PartitionName=mixed Nodes=cpu2,ht3,gpu1,v2 DefMemPerNode=3000 DefaultTime=45 MaxTime=2-0",
 		"PartitionName=billed Nodes=v[1-2] TRESBillingWeights=CPU=1.5,Mem=0.25G,GRES/gpu=8 DefaultTime=15 MaxTime=2-0",
 		"PartitionName=bundled Nodes=v[1-2] DefCpuPerGPU=3 DefMemPerGPU=7000 DefaultTime=15 MaxTime=2-0",
-	)
+	}, more...)...)
 }
 
 type option struct{ name, value string }

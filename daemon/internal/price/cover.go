@@ -19,6 +19,11 @@ func (c *Component) coverRequest(asked script.Resources, queues []queue, floor c
 			variants = append(variants, q.withMemory(asked))
 		}
 	}
+	if losesDefaultMemory(asked, queues) {
+		all := asked
+		all.AllMemory = true
+		variants = append(variants, all)
+	}
 	if slices.ContainsFunc(queues, queue.wholeNodes) {
 		for _, variant := range variants {
 			variant.Exclusive = true
@@ -49,6 +54,14 @@ func (c *Component) coverRequest(asked script.Resources, queues []queue, floor c
 		return misfit
 	}
 	return nil
+}
+
+// losesDefaultMemory reports a job that one partition's DefMemPerGPU can leave with
+// no figure for memory, which another partition then takes for all of a node's.
+func losesDefaultMemory(asked script.Resources, queues []queue) bool {
+	byGPU := func(q queue) bool { return q.DefMemPerGPU > 0 }
+	return hasGPUs(withTasks(asked)) && !namesMemory(asked) &&
+		slices.ContainsFunc(queues, byGPU) && slices.ContainsFunc(queues, func(q queue) bool { return !byGPU(q) })
 }
 
 // cover raises the component to include holding this much on these nodes.

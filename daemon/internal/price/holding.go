@@ -126,6 +126,13 @@ func (f *fit) holding() (held cluster.TRES, exact bool) {
 	tasks := cmp.Or(f.job.Tasks, n*max(f.job.TasksPerNode, 1))
 	held = f.gresHeld(s, n, tasks)
 	least, most := f.spread(s, n, tasks, int(held["gres/gpu"]))
+	if each := product(gpusPer(f.job, script.PerTask), f.job.CPUsPerGPU); each > 0 && f.job.MinCPUs > each {
+		// Slurm can round --mincpus up to the CPUs that whole tasks' GPUs bring.
+		rounded := *f
+		rounded.job.MinCPUs = ceilDiv(f.job.MinCPUs, each) * each
+		_, more := bounds(n, tasks, f.room(), func(t int) use { return rounded.onNode(s, t, f.gpusOnNode(t)) })
+		most = use{max(most.cpus, more.cpus), max(most.memory, more.memory)}
+	}
 	if f.job.Exclusive {
 		most.cpus = n * s.cpus
 		most.memory = max(most.memory, product(n*f.usableCPUs(), f.job.MemPerCPU), product(int(held["gres/gpu"]), f.job.MemPerGPU))
@@ -153,7 +160,9 @@ func (f *fit) usableCPUs() (most int) {
 func (f *fit) predictable() bool {
 	// Slurm recomputes --cpus-per-task, perhaps lower, when --mem raises the CPUs.
 	forgets := f.MaxMemPerCPU > 0 && f.job.MemPerNode > mebibytes(f.MaxMemPerCPU) && f.job.CPUsPerTask > 1
-	return f.job.Exclusive || !f.job.Overcommit && !f.selects("CR_SOCKET") && !forgets
+	// It can also round --mincpus down to whole tasks.
+	rounds := f.job.MinCPUs > f.leastTasksOnNode()*f.job.CPUsPerTask && f.job.MinCPUs%f.job.CPUsPerTask != 0
+	return f.job.Exclusive || !f.job.Overcommit && !f.selects("CR_SOCKET") && !forgets && !rounds
 }
 
 // gresHeld counts the job's generic resources. Whole nodes come with all theirs.
@@ -179,12 +188,18 @@ func (f *fit) gresHeld(s shape, nodes, tasks int) cluster.TRES {
 	return held
 }
 
-// spread bounds what the job takes over every way to lay it out on n nodes.
-func (f *fit) spread(s shape, n, tasks, gpus int) (least, most use) {
+// room is the most tasks that one of the job's nodes can take.
+func (f *fit) room() int {
 	room := 1
 	for _, node := range f.nodes {
 		room = max(room, f.capacity(shapeOf(node)))
 	}
+	return room
+}
+
+// spread bounds what the job takes over every way to lay it out on n nodes.
+func (f *fit) spread(s shape, n, tasks, gpus int) (least, most use) {
+	room := f.room()
 	if f.job.Overcommit {
 		room = min(room, s.cpus)
 		tasks = min(tasks, n*room)

@@ -55,36 +55,3 @@ func (s *Site) overlay(r script.Resources, job *cluster.Job) (script.Resources, 
 
 // wasPlanned tells a plan's request, which always pins its nodes, from none.
 func wasPlanned(r script.Resources) bool { return r.MinNodes > 0 }
-
-// memoryReadings lists what a record's one figure for memory can mean. squeue
-// does not say whether it is a default, nor for a job of one CPU a node whether
-// it is for the CPU or the node. The plan settles both where it agrees.
-func memoryReadings(asked script.Resources, job *cluster.Job, queues []queue) []script.Resources {
-	figure, total := mebibytes(job.MemPerNode+job.MemPerCPU), mebibytes(job.Requested.Memory())
-	bare := asked
-	bare.MemPerNode, bare.MemPerCPU, bare.AllMemory = 0, 0, false
-	perNode, perCPU := bare, bare
-	perNode.MemPerNode, perNode.AllMemory, perCPU.MemPerCPU = figure, figure == 0, figure
-	isDefault := slices.ContainsFunc(queues, func(q queue) bool { return figure == mebibytes(q.DefMemPerCPU+q.DefMemPerNode) })
-
-	if asked.MemPerGPU > 0 && (isDefault || figure == asked.MemPerGPU) || isDefault && wasPlanned(asked) && !namesMemory(asked) {
-		return []script.Resources{bare}
-	}
-	var readings []script.Resources
-	if isDefault && !wasPlanned(asked) {
-		readings = append(readings, bare)
-	}
-	canBePerCPU := job.MemPerCPU > 0 || figure > 0 && figure != asked.MemPerNode &&
-		(job.Requested.CPUs() <= job.Requested.Nodes() || total > figure*int(job.Requested.Nodes())) &&
-		slices.ContainsFunc(queues, func(q queue) bool { return q.MaxMemPerCPU == 0 || figure <= mebibytes(q.MaxMemPerCPU) })
-	if canBePerCPU {
-		readings = append(readings, perCPU)
-	}
-	if canBePerCPU && !wasPlanned(asked) && len(queues) > 1 {
-		// One partition's MaxMemPerCPU lowered the figure, and another restores it.
-		perCPU.MemPerCPU = max(figure, total/max(1, int(job.Requested.CPUs())))
-		readings = append(readings, perCPU)
-	}
-	// Counted for a node, a figure for a CPU only comes to less.
-	return append(readings, perNode)
-}

@@ -55,6 +55,8 @@ func changed(change func(*Site)) Site {
 
 func near(a, b float64) bool { return math.Abs(a-b) < 1e-6 }
 
+func memoryByGPU(s *Site) { s.Partitions[4].DefMemPerGPU = 7000 * cluster.MiB }
+
 func selecting(parameter string) func(*Site) {
 	return func(s *Site) { s.Config.SelectParameters = []string{parameter} }
 }
@@ -98,6 +100,12 @@ func TestWorstCase(t *testing.T) {
 		{"-p gpu -N2 -G3 --cpus-per-gpu=4", nil, Size{2, 16, 8000, 3, 60}, false},
 		{"-p gpu -n6 --gpus-per-task=1", nil, Size{2, 6, 3000, 6, 60}, true},
 		{"-p gpu -n8 --ntasks-per-gpu=4", nil, Size{1, 8, 4000, 2, 60}, true},
+		{"-c4 --mincpus=7", nil, Size{1, 7, 3500, 0, 60}, false},
+		{"-c2 --ntasks-per-node=5", nil, Size{1, 10, 5000, 0, 60}, true},
+		{"-p gpu -n5 --gpus-per-task=1 --cpus-per-gpu=3 --mincpus=7", nil, Size{2, 21, 10500, 5, 60}, false},
+		{"-p gpu -G1", memoryByGPU, Size{1, 1, 7000, 1, 60}, true},
+		{"-p gpu,mixed -G1", memoryByGPU, Size{1, 1, 131072, 1, 60}, false},
+		{"-p gpu,mixed -G1 --mem=100", memoryByGPU, Size{1, 1, 100, 1, 60}, false},
 		{"", selecting("CR_SOCKET_MEMORY"), Size{1, 8, 4000, 0, 60}, false},
 		{"", func(s *Site) { s.Config.SelectType = "select/linear" }, Size{1, 16, 8000, 0, 60}, true},
 		{"", func(s *Site) { s.Partitions[0].OverSubscribe = "EXCLUSIVE" }, Size{1, 16, 8000, 0, 60}, true},

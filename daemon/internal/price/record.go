@@ -51,20 +51,30 @@ func (q Quote) Compare(jobs []cluster.Job, site Site) (revised Quote, raised []s
 // Nothing pins such a job, so it may spread as far as its tasks allow.
 func Held(jobs []cluster.Job, site Site) (Quote, error) {
 	q, err := recorded(jobs, nil, site)
-	if err == nil && q.Components[0].Nodes > jobs[0].Nodes {
+	if err != nil {
+		return q, err
+	}
+	if q.Components[0].Nodes > jobs[0].Nodes {
 		q.note("Slurm does not show that the job is kept to %s, so it is priced for as many as it could spread over.", nodeCount(jobs[0].Nodes))
 	}
-	return q, err
+	for i := range jobs {
+		keepMemory(&q.Components[componentOf(&jobs[i])].Asked, &jobs[i])
+	}
+	return q, nil
+}
+
+func componentOf(job *cluster.Job) int {
+	if n, ok := job.ID.Component(); ok {
+		return min(int(n), script.MaxComponents)
+	}
+	return 0
 }
 
 func recorded(jobs []cluster.Job, planned []Component, site Site) (Quote, error) {
 	var q Quote
 	for i := range jobs {
 		job := &jobs[i]
-		offset := 0
-		if n, ok := job.ID.Component(); ok {
-			offset = min(int(n), script.MaxComponents)
-		}
+		offset := componentOf(job)
 		for len(q.Components) <= offset {
 			q.Components = append(q.Components, Component{})
 		}

@@ -212,3 +212,24 @@ func TestAControllerThatRestartsMidConfirmLosesNothing(t *testing.T) {
 	harness.Slurmctld.Start(t)
 	a.hasOneJob(plan)
 }
+
+// Slurm 22.05 changes no job while it waits for accounting to take the job in.
+func TestSlowAccountingCancelsNoJob(t *testing.T) {
+	a, traps := startTrapped(t, "", "timeout = \"2m\"")
+	plan := a.plan(waiting)
+	// The controller must get stuck on this plan's job, not on an earlier one.
+	earlier := harness.NewUser(t).Sbatch(t, waiting, "--hold")
+	harness.Eventually(t, "accounting to catch up", func() bool { return harness.Run(t, "sacct", "-n", "-j", earlier) != "" })
+	harness.Slurmdbd.Freeze(t)
+	done := a.confirmUntil(plan, traps, "before scontrol")
+	waits := strings.Contains(harness.Run(t, "sinfo", "--version"), " 22.05.")
+	harness.Eventually(t, "the controller to wait for accounting", func() bool {
+		return !waits || strings.Contains(a.Try("scontrol", "uhold", a.Jobs(t)[0]).Stderr, "DB index")
+	})
+	traps.Then("before scontrol", "")
+	if err := <-done; waits {
+		contains(t, failureOf(err).Error(), "do not plan the same work again")
+	}
+	harness.Slurmdbd.Thaw(t)
+	a.hasOneJob(plan)
+}

@@ -94,10 +94,14 @@ func TestTokenSurvivesARestart(t *testing.T) {
 	d, u := harness.StartDaemon(t, site), harness.NewUser(t, "lab")
 	s := d.MCP(t, u, harness.Forwarded)
 	first, second := newPlan(t, s, smallJob), newPlan(t, s, smallJob)
+	// The shim may not have heard yet that the link is dead, and only a read is repeated for that.
+	reconnect := func() { s.Call(t, "describe", nil, nil) }
 	d.Restart(t)
+	reconnect()
 	id := confirm(t, s, first)
 	d.Kill(t)
 	d.Start(t)
+	reconnect()
 	if again := confirm(t, s, first); again != id {
 		t.Errorf("confirming again gave job %s, want %s", again, id)
 	}

@@ -75,16 +75,24 @@ func (c *Client) Read(ctx context.Context, who runner.Identity, command Command)
 }
 
 var noContact = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)unable to contact|connection refused|timed out|connect failure|zero bytes|persistent conn|problem talking to the database`)
+	return regexp.MustCompile(`(?i)unable to contact|connection refused|timed out|connect failure|zero bytes|persistent conn|problem talking to the database|` +
+		`communication connection failure|message (send|receive) failure|in standby mode|shutting down and closing`)
 })
 
-// Failure explains a run that did not exit 0: Unavailable if Slurm was not reached, else Rejected.
+// notNow matches Slurm's answers that ask for the same request later.
+var notNow = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`the DB index is being set|can not be altered now|Rate limit exceeded, please retry`)
+})
+
+// Failure explains a run that did not exit 0: Unavailable if Slurm was not reached or is busy, else Rejected.
 func (c Command) Failure(out runner.Output) *fault.Error {
 	said := strings.Split(strings.TrimSpace(string(out.Stderr)), "\n")
 	said = said[max(0, len(said)-maxSaidLines):]
 	switch {
 	case noContact().Match(out.Stderr):
 		return fault.New(op.Unavailable, "%s cannot reach %s: try again later", c.program, c.server()).Quoting(said...)
+	case notNow().Match(out.Stderr):
+		return fault.New(op.Unavailable, "%s is too busy for %s just now: try again later", c.server(), c.program).Quoting(said...)
 	case out.ExitCode > 128 && len(out.Stderr) == 0:
 		return fault.New(op.Unavailable, "%s was ended by signal %d: try again", c.program, out.ExitCode-128)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -145,6 +146,8 @@ func getFiles(r *run) error {
 	if len(args) > 1 {
 		return r.misused("%q is one argument too many", args[1])
 	}
+	// One thread keeps up with ssh, and two spend a tenth of their time waking each other.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	result, err := r.client.DownloadTo(r.ctx, d, append(args, ".")[0], r.line.Bool("overwrite"))
 	if err != nil {
 		return err

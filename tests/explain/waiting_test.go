@@ -69,6 +69,9 @@ func TestWaitingOnOwnJobsAndLimits(t *testing.T) {
 			q.waits(id, "never", "held-by-admin")
 		},
 		"begin time": func(q queue) { q.waits(q.submit("--begin=now+1hour"), "waiting", "begin-time", "expected_start") },
+		"memory for each GPU, not each CPU": func(q queue) {
+			q.waits(q.submit("--begin=now+1hour", "-p", "gpu", "-G2", "-c16", "--mem-per-gpu=20G"), "waiting", "begin-time")
+		},
 		"dependency": func(q queue) {
 			first := q.running()
 			q.waits(q.submit("--dependency=afterok:"+first), "waiting", "dependency", "job "+first+" is RUNNING")

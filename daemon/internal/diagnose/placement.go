@@ -73,6 +73,10 @@ var gpuRequest = lazy(`gpu(?:[:=]([A-Za-z][\w.-]*|\d+[A-Za-z][\w.-]*))?(?:[:=](\
 func needOf(job *cluster.Job) need {
 	n := need{cpus: max(1, job.MinCPUsNode, job.CPUsPerTask)}
 	n.memory = cmp.Or(job.MemPerNode, job.MemPerCPU*cluster.Bytes(n.cpus))
+	if job.MemPerTRES != "" {
+		// Newer releases print a GPU's memory in place of the job's.
+		n.memory = min(n.memory, job.Requested.Memory()/cluster.Bytes(max(1, job.Requested.Nodes())))
+	}
 	if m := gpuRequest().FindStringSubmatch(job.TRESPerNode + "," + job.TRESPerTask); m != nil {
 		count, _ := strconv.ParseInt(m[2], 10, 64) // none means one
 		n.gpuType, n.gpus = m[1], max(1, count)

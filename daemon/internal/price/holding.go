@@ -126,13 +126,6 @@ func (f *fit) holding() (held cluster.TRES, exact bool) {
 	tasks := cmp.Or(f.job.Tasks, n*max(f.job.TasksPerNode, 1))
 	held = f.gresHeld(s, n, tasks)
 	least, most := f.spread(s, n, tasks, int(held["gres/gpu"]))
-	if each := product(gpusPer(f.job, script.PerTask), f.job.CPUsPerGPU); each > 0 && f.job.MinCPUs > each {
-		// Slurm can round --mincpus up to the CPUs that whole tasks' GPUs bring.
-		rounded := *f
-		rounded.job.MinCPUs = ceilDiv(f.job.MinCPUs, each) * each
-		_, more := bounds(n, tasks, f.room(), func(t int) use { return rounded.onNode(s, t, f.gpusOnNode(t)) })
-		most = use{max(most.cpus, more.cpus), max(most.memory, more.memory)}
-	}
 	if f.job.Exclusive {
 		most.cpus = n * s.cpus
 		most.memory = max(most.memory, product(n*f.usableCPUs(), f.job.MemPerCPU), product(int(held["gres/gpu"]), f.job.MemPerGPU))
@@ -188,33 +181,33 @@ func (f *fit) gresHeld(s shape, nodes, tasks int) cluster.TRES {
 	return held
 }
 
-// room is the most tasks that one of the job's nodes can take.
-func (f *fit) room() int {
+// spread bounds what the job takes over every way to lay it out on n nodes.
+func (f *fit) spread(s shape, n, tasks, gpus int) (least, most use) {
 	room := 1
 	for _, node := range f.nodes {
 		room = max(room, f.capacity(shapeOf(node)))
 	}
-	return room
-}
-
-// spread bounds what the job takes over every way to lay it out on n nodes.
-func (f *fit) spread(s shape, n, tasks, gpus int) (least, most use) {
-	room := f.room()
 	if f.job.Overcommit {
 		room = min(room, s.cpus)
 		tasks = min(tasks, n*room)
 	}
 	least, most = bounds(n, tasks, room, func(t int) use { return f.onNode(s, t, f.gpusOnNode(t)) })
-	if gpus == 0 || gpusPer(f.job, script.PerJob)+gpusPer(f.job, script.PerSocket) == 0 || f.job.Exclusive {
-		return least, most
+	if gpus > 0 && gpusPer(f.job, script.PerJob)+gpusPer(f.job, script.PerSocket) > 0 && !f.job.Exclusive {
+		// Slurm picks a node's cores before it knows how many of the job's GPUs
+		// will be there, so each node may give cores for as many as it could have.
+		crowded := min(s.gres["gpu"], gpus-(n-1))
+		_, most = bounds(n, tasks, room, func(t int) use { return f.onNode(s, t, crowded) })
+		if f.job.MemPerGPU > 0 {
+			most.memory = product(gpus, f.job.MemPerGPU)
+			least.memory = most.memory
+		}
 	}
-	// Slurm picks a node's cores before it knows how many of the job's GPUs
-	// will be there, so each node may give cores for as many as it could have.
-	crowded := min(s.gres["gpu"], gpus-(n-1))
-	_, most = bounds(n, tasks, room, func(t int) use { return f.onNode(s, t, crowded) })
-	if f.job.MemPerGPU > 0 {
-		most.memory = product(gpus, f.job.MemPerGPU)
-		least.memory = most.memory
+	if each := product(gpusPer(f.job, script.PerTask), f.job.CPUsPerGPU); each > 0 && f.job.MinCPUs > each {
+		// Slurm can round --mincpus up to the CPUs that whole tasks' GPUs bring.
+		rounded := *f
+		rounded.job.MinCPUs = ceilDiv(f.job.MinCPUs, each) * each
+		_, more := bounds(n, tasks, room, func(t int) use { return rounded.onNode(s, t, f.gpusOnNode(t)) })
+		most = use{max(most.cpus, more.cpus), max(most.memory, more.memory)}
 	}
 	return least, most
 }

@@ -77,9 +77,14 @@ func (m memoryRecord) fromTotal() []script.Resources {
 
 // isByGPU reports a total that is the memory of no more GPUs than the job can hold.
 func (m memoryRecord) isByGPU() bool {
+	gpus := m.total / m.asked.MemPerGPU
+	return m.total%m.asked.MemPerGPU == 0 && (gpus <= m.gpus || gpus <= m.mostGPUs())
+}
+
+func (m memoryRecord) mostGPUs() int {
 	var most Component
 	_ = most.coverRequest(m.bare(), m.queues, nil) // One that fits nowhere holds none.
-	return m.total%m.asked.MemPerGPU == 0 && m.total/m.asked.MemPerGPU <= max(m.gpus, most.GPUs)
+	return most.GPUs
 }
 
 func (m memoryRecord) setsPerGPU(q queue) bool { return m.asked.MemPerGPU == mebibytes(q.DefMemPerGPU) }

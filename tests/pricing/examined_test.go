@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	pb "github.com/sluice-hpc/sluice/proto/sluice/v1"
 	"github.com/sluice-hpc/sluice/tests/harness"
 	"github.com/sluice-hpc/sluice/tests/trap"
 )
@@ -72,7 +71,7 @@ func passALateReadBack(t *testing.T) {
 	traps.Set("after scontrol")
 	done := make(chan error, 1)
 	go func() {
-		_, err := r.ConfirmPlan(t.Context(), &pb.ConfirmPlanRequest{ConfirmToken: plan.GetConfirmToken(), Summary: plan.GetSummary()})
+		_, err := r.tryConfirm(t, plan)
 		done <- err
 	}()
 	traps.Reached("after scontrol")
@@ -81,15 +80,6 @@ func passALateReadBack(t *testing.T) {
 	if err := <-done; err != nil {
 		t.Error(err)
 	}
-}
-
-func (r researcher) releasePlan(t *testing.T, id string) *pb.Plan {
-	t.Helper()
-	plan, err := r.ControlJobs(t.Context(), &pb.ControlJobsRequest{Action: "release", JobIds: []string{id}})
-	if err != nil {
-		t.Errorf("planning the release of job %s: %v", id, err)
-	}
-	return plan
 }
 
 // The plan of a release compares the record as a read-back does.

@@ -195,9 +195,8 @@ func TestHeldJobsArePricedAtWhatTheyWillTake(t *testing.T) {
 		"-p threads -n4": 6, "-a 1-7": 7, "-p billed --exclusive --mem-per-cpu=1G": 24*1.5 + 24*0.25 + 4*8,
 	} {
 		id := r.Sbatch(t, "true", append(strings.Fields(options), "--hold", "-t60")...)
-		plan, err := r.ControlJobs(t.Context(), &pb.ControlJobsRequest{Action: "release", JobIds: []string{id}})
-		if err != nil || math.Abs(plan.GetCost()-cost) > 0.011 {
-			t.Errorf("%s: releasing costs %v (%v), want %v", options, plan.GetCost(), err, cost)
+		if got := r.releasePlan(t, id).GetCost(); math.Abs(got-cost) > 0.011 {
+			t.Errorf("%s: releasing costs %v, want %v", options, got, cost)
 		}
 	}
 }
@@ -221,7 +220,7 @@ function slurm_job_modify(job, record, partitions, uid) return slurm.SUCCESS end
 		"-J memory -p gpu -G1 --mem-per-gpu=2000": {1, 1, 9000, 1, 60}, "-J by-cpu -p gpu -G1 -c8 --mem-per-gpu=100": {1, 8, 4000, 1, 60},
 	} {
 		plan := r.plan(t, "#SBATCH "+header)
-		done, err := r.ConfirmPlan(t.Context(), &pb.ConfirmPlanRequest{ConfirmToken: plan.GetConfirmToken(), Summary: plan.GetSummary()})
+		done, err := r.tryConfirm(t, plan)
 		if got := sizeOf(done.GetNewPlan().GetRequest()); err != nil || got != want {
 			t.Errorf("%s: the second plan has %+v (%v), want %+v", header, got, err, want)
 			continue

@@ -49,10 +49,23 @@ func (r researcher) plan(t *testing.T, header string) *pb.Plan {
 	return plan
 }
 
+func (r researcher) releasePlan(t *testing.T, id string) *pb.Plan {
+	t.Helper()
+	plan, err := r.ControlJobs(t.Context(), &pb.ControlJobsRequest{Action: "release", JobIds: []string{id}})
+	if err != nil {
+		t.Errorf("planning the release of job %s: %v", id, err)
+	}
+	return plan
+}
+
+func (r researcher) tryConfirm(t *testing.T, plan *pb.Plan) (*pb.ConfirmPlanResponse, error) {
+	return r.ConfirmPlan(t.Context(), &pb.ConfirmPlanRequest{ConfirmToken: plan.GetConfirmToken(), Summary: plan.GetSummary()})
+}
+
 // confirm returns the job's id. The job must pass read-back.
 func (r researcher) confirm(t *testing.T, plan *pb.Plan) string {
 	t.Helper()
-	done, err := r.ConfirmPlan(t.Context(), &pb.ConfirmPlanRequest{ConfirmToken: plan.GetConfirmToken(), Summary: plan.GetSummary()})
+	done, err := r.tryConfirm(t, plan)
 	if err != nil || done.GetNewPlan() != nil {
 		t.Fatalf("confirming %s: %v %s", plan.GetSummary(), err, done.GetSummary())
 	}

@@ -127,7 +127,7 @@ func submit(t *testing.T, r researcher, tr *trial) (bool, error) {
 		}
 		return false, nil
 	}
-	done, err := r.ConfirmPlan(t.Context(), &pb.ConfirmPlanRequest{ConfirmToken: tr.plan.GetConfirmToken(), Summary: tr.plan.GetSummary()})
+	done, err := r.tryConfirm(t, tr.plan)
 	if err != nil || done.GetNewPlan() != nil {
 		t.Errorf("%v\nno plugin changed the job, yet the confirm says: %v %s", tr, err, done.GetSummary())
 		return false, nil

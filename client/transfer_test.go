@@ -103,7 +103,7 @@ func deliver(t *testing.T, to *target, dir, name string, damage func(*pb.FilePar
 		t.Fatal(err)
 	}
 	defer to.root.Close()
-	_, err := transfer.Send(&pb.FileHeader{Name: []byte(name), SizeBytes: 3}, strings.NewReader("new"), func(part *pb.FilePart) error {
+	_, err := transfer.Send(&pb.FileHeader{Name: []byte(name), SizeBytes: 3}, strings.NewReader("new"), transfer.OneRoom(), func(part *pb.FilePart) error {
 		if damage != nil {
 			damage(part)
 		}

@@ -171,13 +171,14 @@ func (s *Source) send(stream pb.SluiceService_UploadFilesClient, m *meter) error
 	if err := stream.Send(&pb.UploadFilesRequest{Files: uint32(len(s.files)), SizeBytes: float64(m.total)}); err != nil {
 		return err
 	}
+	outbox := transfer.NewOutbox()
 	for _, f := range s.files {
 		content, err := f.open()
 		if err != nil {
 			return err
 		}
-		_, err = transfer.Send(f.header, io.TeeReader(content, m), func(part *pb.FilePart) error {
-			return stream.Send(&pb.UploadFilesRequest{Part: part})
+		_, err = transfer.Send(f.header, io.TeeReader(content, m), outbox.Room, func(part *pb.FilePart) error {
+			return stream.SendMsg(outbox.For(&pb.UploadFilesRequest{Part: part}))
 		})
 		content.Close()
 		if err != nil {

@@ -17,12 +17,14 @@ import (
 )
 
 const (
-	// PartSize is how much data a sender puts in a part. With its header, a part just fits
-	// the pooled buffer that gRPC clears for any message over 32 KiB.
-	PartSize = 1<<20 - 4<<10
+	// PartSize is how much data a sender puts in a part. It is copied several times on its
+	// way, so it should stay in a core's cache. With its framing it fits one write of gRPC's.
+	PartSize = 256<<10 - 4<<10
 	// writeSize is how much a receiver writes at once. For a larger write Linux takes large
 	// runs of fresh pages, which in a virtual machine can cost twice as much as the checksum.
 	writeSize = 64 << 10
+	// socketBuffer holds several parts.
+	socketBuffer = 1 << 20
 	// MaxFiles is the most files in one transfer.
 	MaxFiles = 10_000
 	// MaxName is the length of the longest name.
@@ -47,14 +49,25 @@ func CheckName(name string) error {
 	return nil
 }
 
+// A Room gives the buffer for a part's data, to be filled whole.
+type Room func(length int) []byte
+
+// OneRoom gives the same buffer each time, for parts that are done with before the next is read.
+func OneRoom() Room {
+	var buf []byte
+	return func(length int) []byte {
+		buf = slices.Grow(buf[:0], length)[:length]
+		return buf
+	}
+}
+
 // Send gives emit the parts of a file whose content r holds, and returns its
 // SHA-256. A file that grows meanwhile is sent up to the size in its header.
-// A part is good only until emit returns.
-func Send(header *pb.FileHeader, r io.Reader, emit func(*pb.FilePart) error) (string, error) {
+func Send(header *pb.FileHeader, r io.Reader, room Room, emit func(*pb.FilePart) error) (string, error) {
 	left := int64(header.GetSizeBytes())
-	buf, hash, crc := make([]byte, min(left, PartSize)), sha256.New(), newCRC()
+	hash, crc := sha256.New(), newCRC()
 	for part := (&pb.FilePart{Header: header}); ; part = new(pb.FilePart) {
-		part.Data = buf[:min(left, PartSize)]
+		part.Data = room(int(min(left, PartSize)))
 		if _, err := io.ReadFull(r, part.GetData()); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return "", ErrShrunk
 		} else if err != nil {
@@ -102,11 +115,11 @@ func Receive(first *pb.FilePart, next func() (*pb.FilePart, error), w io.Writer,
 	}
 }
 
-// Widen lets a socket take a whole part, so that its writer is woken less often.
+// Widen lets a socket take whole parts, so that its writer is woken less often.
 // A narrow one is only slower.
 func Widen(conn net.Conn) net.Conn {
 	if socket, ok := conn.(*net.UnixConn); ok {
-		_ = socket.SetWriteBuffer(PartSize)
+		_ = socket.SetWriteBuffer(socketBuffer)
 	}
 	return conn
 }

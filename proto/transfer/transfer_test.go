@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"io"
 	"strings"
@@ -12,10 +13,17 @@ import (
 	pb "github.com/sluice-hpc/sluice/proto/sluice/v1"
 )
 
+// noise has no pattern, with which two parts could be alike.
+func noise(size int) []byte {
+	content := make([]byte, size)
+	rand.Read(content)
+	return content
+}
+
 func partsOf(t *testing.T, content []byte) []*pb.FilePart {
 	t.Helper()
 	var parts []*pb.FilePart
-	_, err := Send(&pb.FileHeader{SizeBytes: float64(len(content))}, bytes.NewReader(content), func(p *pb.FilePart) error {
+	_, err := Send(&pb.FileHeader{SizeBytes: float64(len(content))}, bytes.NewReader(content), OneRoom(), func(p *pb.FilePart) error {
 		parts = append(parts, proto.CloneOf(p))
 		return nil
 	})
@@ -40,7 +48,7 @@ func receive(parts []*pb.FilePart, check Check) ([]byte, error) {
 
 func TestFilesOfEverySizeArrive(t *testing.T) {
 	for _, size := range []int{0, 1, PartSize - 1, PartSize, PartSize + 1, 3 * PartSize} {
-		content := bytes.Repeat([]byte("0123456"), size)[:size]
+		content := noise(size)
 		for by, check := range checks {
 			if got, err := receive(partsOf(t, content), check()); err != nil || !bytes.Equal(got, content) {
 				t.Errorf("%d bytes by %s: got %d, %v", size, by, len(got), err)
@@ -69,7 +77,7 @@ func TestADamagedFileIsRefused(t *testing.T) {
 		"long":    {func(p parts) parts { p[0].Header.SizeBytes = 10; return p }, ErrChecksum},
 	} {
 		for by, check := range checks {
-			damaged := tc.damage(partsOf(t, bytes.Repeat([]byte("0123456"), PartSize)[:2*PartSize]))
+			damaged := tc.damage(partsOf(t, noise(2*PartSize)))
 			got, err := receive(damaged, check())
 			if !errors.Is(err, tc.want) || float64(len(got)) > damaged[0].GetHeader().GetSizeBytes() {
 				t.Errorf("%s, by %s: wrote %d bytes, and gave %v", name, by, len(got), err)
@@ -79,7 +87,7 @@ func TestADamagedFileIsRefused(t *testing.T) {
 }
 
 func TestAFileThatShrinksIsNotSent(t *testing.T) {
-	_, err := Send(&pb.FileHeader{SizeBytes: 10}, strings.NewReader("short"), func(*pb.FilePart) error { return nil })
+	_, err := Send(&pb.FileHeader{SizeBytes: 10}, strings.NewReader("short"), OneRoom(), func(*pb.FilePart) error { return nil })
 	if !errors.Is(err, ErrShrunk) {
 		t.Errorf("got %v", err)
 	}

@@ -85,6 +85,6 @@ func (req DownloadRequest) send(f *File, name string, emit func(*pb.FilePart) er
 			return emit(&pb.FilePart{Header: header, Sha256: sum})
 		}
 	}
-	_, err := transfer.Send(header, f, emit)
+	_, err := transfer.Send(header, f, transfer.OneRoom(), emit)
 	return err
 }

@@ -4,11 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/sluice-hpc/sluice/proto/sluice/v1"
+	"github.com/sluice-hpc/sluice/proto/transfer"
 )
 
 // Between the daemon and a runner a part is two lengths, the part without its
@@ -38,16 +38,12 @@ func WritePart(w io.Writer, part *pb.FilePart) error {
 // PartsOf returns a function that reads the next part from such a socket, or io.EOF
 // after the last. A part's data is good until the next call. The writer may be hostile.
 func PartsOf(r io.Reader) func() (*pb.FilePart, error) {
-	var buf []byte
-	room := func(length int) []byte {
-		buf = slices.Grow(buf[:0], length)[:length]
-		return buf
-	}
+	room := transfer.OneRoom()
 	return func() (*pb.FilePart, error) { return readPart(r, room) }
 }
 
 // readPart reads a part's data into a buffer that room gives.
-func readPart(r io.Reader, room func(length int) []byte) (*pb.FilePart, error) {
+func readPart(r io.Reader, room transfer.Room) (*pb.FilePart, error) {
 	var lengths struct{ Head, Data uint32 }
 	if err := binary.Read(r, binary.BigEndian, &lengths); err != nil {
 		return nil, err
@@ -91,7 +87,7 @@ func (next PartSource) WriteTo(w io.Writer) (int64, error) {
 // A PartSink takes parts, and is a runner's output. It too works only through io.Copy.
 type PartSink struct {
 	// Room gives the buffer for a part's data, which Take may then keep.
-	Room func(length int) []byte
+	Room transfer.Room
 	Take func(*pb.FilePart) error
 }
 

@@ -30,7 +30,7 @@ func uploadOf(t testing.TB, s Staging, id string, files map[string]string) (Uplo
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		req.Size += int64(len(files[name]))
 		header := &pb.FileHeader{Name: []byte(name), SizeBytes: float64(len(files[name]))}
-		_, err := transfer.Send(header, strings.NewReader(files[name]), func(p *pb.FilePart) error { return WritePart(stream, p) })
+		_, err := transfer.Send(header, strings.NewReader(files[name]), transfer.OneRoom(), func(p *pb.FilePart) error { return WritePart(stream, p) })
 		must(t, err)
 	}
 	return req, stream

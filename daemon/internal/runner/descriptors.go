@@ -18,7 +18,7 @@ const (
 	descriptors
 )
 
-// taskBuffer holds a whole part of a file, so that its writer is woken less often.
+// taskBuffer holds several parts of a file, so that its writer is woken less often.
 const taskBuffer = 1 << 20
 
 // connect makes one of a child's descriptors, and our end of it.

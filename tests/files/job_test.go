@@ -1,7 +1,9 @@
 package files
 
 import (
+	"crypto/rand"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,7 +56,12 @@ open("out/reversed", "wb").write(data[::-1] + open("inputs/end.txt", "rb").read(
 			t.Parallel()
 			d, u := start(t, "")
 			s, project := laptop(t, d, u, route)
-			forward, backward := strings.Repeat("\x00\xffab\r\n", 300_000), strings.Repeat("\n\rba\xff\x00", 300_000)
+			// With a pattern, one part could stand in for another.
+			data := make([]byte, 2<<20)
+			rand.Read(data)
+			forward := string(data)
+			slices.Reverse(data)
+			backward := string(data)
 			harness.Laptop().WriteFile(t, project+"/data/é b\nc", forward)
 
 			p := plan(t, s, script, upload(t, s, harness.Args{"local_path": "./data"}), upload(t, s, harness.Args{"text": "end", "name": "end.txt"}))

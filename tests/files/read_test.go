@@ -126,3 +126,21 @@ func TestUsageTellsTheRoomOnEachRoot(t *testing.T) {
 	equal(t, "figures", [4]float64{small.GetUsedBytes(), small.GetLeftBytes(), small.GetUsedInodes(), small.GetLeftInodes()}, [4]float64{1 << 20, 3 << 20, 2, 98})
 	contains(t, d.CLI(u, "usage").OK(t), "/srv/small/"+u.Name, "3.0 MiB")
 }
+
+func TestWindowsOfAFile(t *testing.T) {
+	t.Parallel()
+	d, u := start(t, "")
+	u.Sh(t, "seq 3000 >numbers")
+	s := d.MCP(t, u, harness.Local)
+	for want, args := range map[string]harness.Args{
+		"1:1 2:2":                       {"head": 2},
+		"2999:2999 3000:3000":           {"tail": 2},
+		"70:70 71:71":                   {"from_line": 70, "head": 2},
+		"2221:2221 2222:2222 2223:2223": {"grep": "2222", "context": 1},
+	} {
+		var file pb.ReadFileResponse
+		args["path"] = "numbers"
+		s.Call(t, "files_read", args, &file)
+		equal(t, "lines", shown(file.GetLines()), want)
+	}
+}

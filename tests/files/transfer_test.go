@@ -176,6 +176,46 @@ func TestTheShimStaysInItsFolders(t *testing.T) {
 	contains(t, d.MCP(t, u, harness.Local).Refused(t, "files_upload", harness.Args{"local_path": "Makefile"}), "--dir")
 }
 
+func TestTheShimTakesItsWorkingDirectoryButNotTheRoot(t *testing.T) {
+	t.Parallel()
+	d, u := start(t, "")
+	u.WriteFile(t, "project/data", "x")
+	shimIn := func(dir string) *harness.Session {
+		cmd := d.Client(u, harness.Local, "sluice-mcp")
+		cmd.Dir = dir
+		return harness.Connect(t, cmd, nil, nil)
+	}
+	s := shimIn(u.Home + "/project")
+	upload(t, s, harness.Args{"local_path": "data"})
+	contains(t, s.Refused(t, "files_upload", harness.Args{"local_path": u.WriteFile(t, "beside", "x")}), "outside")
+	contains(t, shimIn("/").Refused(t, "files_upload", harness.Args{"local_path": u.Home + "/project/data"}), "--dir")
+}
+
+func TestADownloadIsNotOfferedAsReadOnly(t *testing.T) {
+	t.Parallel()
+	d, u := start(t, "")
+	readOnly := map[string]string{}
+	for tool, err := range d.MCP(t, u, harness.Local).Tools(t.Context(), nil) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		readOnly[tool.Name] = strconv.FormatBool(tool.Annotations.ReadOnlyHint)
+	}
+	equal(t, "files_read and files_download", readOnly["files_read"]+" "+readOnly["files_download"], "true false")
+}
+
+func TestProgressShowsOnATerminalAndNotInAPipe(t *testing.T) {
+	t.Parallel()
+	d, u := start(t, "")
+	u.Sh(t, "truncate -s 5M data")
+	for _, args := range []string{"put data", "get data copy"} {
+		contains(t, u.Run(t, "script", "--quiet", "--return", "--command", "sluice --socket "+d.Socket+" "+args, "/dev/null"), "of 5.0 MiB")
+	}
+	piped := d.CLI(u, "get", "data", "again")
+	piped.OK(t)
+	equal(t, "standard error", piped.Stderr, "")
+}
+
 func TestProgressReachesAnMCPClient(t *testing.T) {
 	t.Parallel()
 	d, u := start(t, "")
